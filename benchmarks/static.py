@@ -30,7 +30,7 @@ from charts import new_axes, save
 from rivals import cut_weight, metis, read_metis
 
 from cutline import Engine, partition_graph
-from cutline.partition.workers import usable_cores
+from cutline.model.processes import usable_cores
 
 GRAPHS = ["add20", "3elt", "uk", "add32", "4elt", "memplus", "cti", "fe_body", "PGPgiantcompo"]
 IMBALANCE = 0.03

@@ -11,11 +11,12 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
+from cutline.model.processes import usable_cores
 from cutline.partition.planning import make_plan
 from cutline.partition.problem import Effort, PlanRequest
 from cutline.partition.solve import solve
 from cutline.partition.tuning import TUNING
-from cutline.partition.workers import Workers, usable_cores
+from cutline.partition.workers import Workers
 from tests.support.problems import problem_of
 from tests.support.processes import wait_for
 

@@ -29,8 +29,8 @@ from cutline.formats.text import name_of
 from cutline.model.display import counted
 from cutline.model.errors import InputError, nearest, quoted
 from cutline.model.events import Event, Pause, Resume, VertexAdd
+from cutline.model.processes import allowed_cores
 from cutline.model.settings import Settings, build_settings
-from cutline.partition.workers import allowed_cores
 
 ASSUMED_PENALTY = 10.0
 MOST_POLICIES = 500

@@ -13,13 +13,14 @@ from collections import deque
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from cutline.model.processes import usable_cores
 from cutline.partition.initial.metis import load_metis
 from cutline.partition.level import Level
 from cutline.partition.multilevel import Candidate, CycleOptions, Multilevel
 from cutline.partition.operators import Operators, Step, Task
 from cutline.partition.problem import Effort
 from cutline.partition.tuning import TUNING
-from cutline.partition.workers import Workers, usable_cores
+from cutline.partition.workers import Workers
 
 EVOLUTION = TUNING.evolution
 

@@ -10,57 +10,15 @@ process does the work.
 
 from __future__ import annotations
 
-import ctypes
-import gc
-import os
-import signal
-import sys
-import threading
-import warnings
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe, wait
+from multiprocessing.connection import Connection, wait
 from typing import Generic, NoReturn, Self, TypeVar
+
+from cutline.model.processes import end_worker, fork_worker
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-
-_PR_SET_PDEATHSIG = 1
-
-
-def allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def usable_cores() -> int:
-    """1 where a fork is not safe: another thread may hold a lock that the child would wait for."""
-    return allowed_cores() if sys.platform == "linux" and threading.active_count() == 1 else 1
-
-
-def fork(serve: Callable[[Connection], None]) -> tuple[int, Connection]:
-    """Runs `serve` in a child that cannot outlive this process. Gives its id and the channel."""
-    parent = os.getpid()
-    ours, theirs = Pipe()
-    with theirs, warnings.catch_warnings():
-        # Python warns of any other thread. The callers' hold no lock that a child needs.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        if (pid := os.fork()) == 0:
-            try:
-                gc.freeze()  # collecting the parent's objects would close its files, and copy pages
-                die_with_parent(parent)
-                serve(theirs)
-            finally:
-                os._exit(0)
-    return pid, ours
-
-
-def die_with_parent(parent: int) -> None:
-    """Asks Linux for SIGKILL when the parent dies. Elsewhere a closed channel ends the child."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(1)
 
 
 class Workers(Generic[Task, Result]):
@@ -89,7 +47,8 @@ class Workers(Generic[Task, Result]):
         try:
             wanted = min(self._cores, len(self._tasks))
             while wanted > 1 and len(self._pids) < wanted:
-                self._fork()
+                pid, channel = fork_worker(self._serve)
+                self._pids[channel] = pid
             while self._pids and self._taken not in self._results:
                 self._send()
                 self._receive()
@@ -112,15 +71,6 @@ class Workers(Generic[Task, Result]):
             assert isinstance(channel, Connection)
             self._results[self._busy.pop(channel)] = channel.recv()
 
-    def _fork(self) -> None:
-        # A worker keeps every signal blocked: Ctrl-C and the caller's handlers are not for it.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        try:
-            pid, channel = fork(self._serve)
-            self._pids[channel] = pid
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
     def _serve(self, channel: Connection) -> NoReturn:
         while True:
             channel.send(self._perform(channel.recv()))
@@ -129,6 +79,4 @@ class Workers(Generic[Task, Result]):
         self._cores = 1
         while self._pids:
             channel, pid = self._pids.popitem()
-            with channel, suppress(OSError):  # the caller may reap children itself
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
+            end_worker(pid, channel)

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from cutline.model.errors import CutlineError, InputError
-from cutline.partition.workers import fork
+from cutline.model.processes import fork
 
 Producer = Callable[[], Iterable[bytes]]
 

@@ -5,8 +5,8 @@ import socket
 import subprocess
 import sys
 
+from cutline.model.processes import die_with_parent
 from cutline.model.service_settings import PASSWORD_VARIABLE, STORE_PASSWORD_VARIABLE
-from cutline.partition.workers import die_with_parent
 
 
 def spawn(module: str, *sockets: socket.socket) -> subprocess.Popen[bytes]:
