@@ -10,6 +10,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 SOURCE = Path("daemon")
+INTRINSICS = SOURCE / "cutline" / "graph" / "cache.pxd"  # it replaces its module in callers
 SHARED_RUNTIME = "cutline._cython_runtime"  # one copy of the memoryview code, not one a module
 DIRECTIVES = {
     "language_level": 3,
@@ -34,6 +35,7 @@ def extensions() -> list[Extension]:
     modules = [
         extension(".".join(pxd.relative_to(SOURCE).with_suffix("").parts), pxd.with_suffix(".py"))
         for pxd in sorted(SOURCE.rglob("*.pxd"))
+        if pxd != INTRINSICS
     ]
     translated = cythonize(
         [extension(SHARED_RUNTIME, SOURCE / "cutline" / "_cython_runtime.c"), *modules],

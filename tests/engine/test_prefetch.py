@@ -1,4 +1,4 @@
-"""On a large graph the ends of events are found ahead of time. That must change nothing."""
+"""On a large graph what events will touch is fetched ahead of time. That must change nothing."""
 
 import random
 

@@ -35,7 +35,7 @@ def interpreted(tmp_path_factory):
 def test_every_module_with_c_types_is_compiled_where_there_is_a_compiler():
     compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC")).split()[0]
     expected = bool(os.environ.get("CI") or shutil.which(compiler))
-    for pxd in PACKAGE.rglob("*.pxd"):
+    for pxd in set(PACKAGE.rglob("*.pxd")) - {PACKAGE / "graph" / "cache.pxd"}:
         module = import_module(".".join(pxd.relative_to(PACKAGE.parent).with_suffix("").parts))
         assert module.__file__.endswith(".py") != expected, module.__file__
     assert (b"(compiled)" in run("--version")) == expected

@@ -87,7 +87,7 @@ def _with_points(trace: Trace) -> Iterator[tuple[Batch, int | None]]:
     """The events in slices. One that ends at a point of the history comes with the count so far."""
     spacing, done = ceil(trace.events / MOST_POINTS), 0
     for chunk in trace.chunks():
-        events = chunk.events
+        events = list(chunk.events)
         while events:
             room = spacing - done % spacing
             some, events = events[:room], events[room:]

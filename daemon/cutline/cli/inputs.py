@@ -1,7 +1,7 @@
 """What the commands that read a trace share: progress, rejections and `--from`."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict
 
 from cutline.cli.output import warn
+from cutline.cli.read_ahead import reading_ahead
 from cutline.engine.replay import Observer
 from cutline.formats.chunks import Chunk
 from cutline.formats.reading import Reading
@@ -50,33 +51,29 @@ def progress_bar(path: FilePath) -> Iterator[Progress | None]:
 
 
 def read_trace(
-    path: FilePath,
-    reading: Reading,
-    progress: Progress | None = None,
-    known: Iterable[str] = (),
-    compared_events: int = _COMPARED_EVENTS,
+    path: FilePath, reading: Reading, progress: Progress | None = None, known: Iterable[str] = ()
 ) -> Iterator[Chunk]:
-    """`read_chunks`, with warnings of dropped fields, of ids that look alike, and of no events.
+    """`read_chunks`, with warnings of dropped fields, of ids that look alike, and of no events."""
+    chunks = read_chunks(path, reading, progress, warn)
+    return _with_warnings(name_of(path), chunks, known, _COMPARED_EVENTS)
 
-    The ids of the first events are compared at the end, with each other and with those `known`.
-    """
-    name, chunks = name_of(path), read_chunks(path, reading, progress, warn)
 
-    def checked() -> Iterator[Chunk]:
-        dropped, count = DroppedFields(), 0
-        ids: dict[str, None] = {}
-        for chunk in chunks:
-            for field in dropped.absorb(chunk.dropped):
-                warn(f"{name}: the unknown field {quoted(field)} is dropped")
-            if count < compared_events:
-                ids |= dict.fromkeys(ids_in(chunk.events))
-            count += len(chunk.events)
-            yield chunk
-        if not count:
-            warn(f"{name} has no events")
-        warn_of_look_alikes(name, chain(ids, known), warn)
-
-    return checked()
+def _with_warnings(
+    name: str, chunks: Iterable[Chunk], known: Iterable[str], compared_events: int
+) -> Iterator[Chunk]:
+    """The ids of the first events are compared at the end, with each other and those `known`."""
+    dropped, count = DroppedFields(), 0
+    ids: dict[str, None] = {}
+    for chunk in chunks:
+        for field in dropped.absorb(chunk.dropped):
+            warn(f"{name}: the unknown field {quoted(field)} is dropped")
+        if count < compared_events:
+            ids |= dict.fromkeys(ids_in(chunk.events))
+        count += len(chunk.events)
+        yield chunk
+    if not count:
+        warn(f"{name} has no events")
+    warn_of_look_alikes(name, chain(ids, known), warn)
 
 
 class RejectionLog:
@@ -104,12 +101,11 @@ class TraceFile(Observer):
         self._rejections = RejectionLog(path)
         self.machine: Machine | None = None  # whose vertices are checked for look-alikes
 
-    def batches(self) -> Iterator[list[Event | Invalid]]:
-        with progress_bar(self._path) as progress:
-            known = self._vertices()
-            for chunk in read_trace(
-                self._path, self._reading, progress, known, _COMPARED_IN_REPLAY
-            ):
+    def batches(self) -> Iterator[Sequence[Event | Invalid]]:
+        path = self._path
+        with reading_ahead(path, self._reading) as read, progress_bar(path) as progress:
+            chunks, known = read(progress, warn), self._vertices()
+            for chunk in _with_warnings(name_of(path), chunks, known, _COMPARED_IN_REPLAY):
                 self._chunk = chunk
                 yield chunk.events
         self._rejections.close()

@@ -7,7 +7,7 @@ is partitioned.
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -120,7 +120,7 @@ def follow_events(
     return graph
 
 
-def _begins_with_parts(events: list[Event | Invalid]) -> bool:
+def _begins_with_parts(events: Sequence[Event | Invalid]) -> bool:
     kinds = PartAdd | VertexAdd | LinkAdd | LinkSet | Transaction
     telling = (it for it in events if isinstance(it, kinds))
     return isinstance(next(telling, None), PartAdd)

@@ -1,6 +1,7 @@
 cimport cython
 
 from cutline.engine.apply.billing cimport Billing
+from cutline.engine.apply.event_columns cimport EventColumns
 from cutline.engine.apply.journal cimport Journal
 from cutline.engine.apply.prefetch cimport Prefetcher
 from cutline.engine.decide.placement cimport Placer
@@ -27,8 +28,11 @@ cdef class Machine:
     cdef readonly long long stray_replies
     cdef bint is_quiet
 
+    @cython.locals(batch=EventColumns)
+    cpdef apply(self, events, now=*)
     @cython.locals(counted=bint)
-    cdef void _observe(self, event, now)
+    cdef void _observe(self, EventColumns batch, Py_ssize_t index, now)
+    cdef bint _observe_other(self, event, now) except -1
     cdef inline bint _is_near_a_limit(self) except -1
     cdef inline void _read_clock(self, ts, now)
     cdef inline void _react(self)

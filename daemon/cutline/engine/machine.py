@@ -16,7 +16,9 @@ from typing import Any, get_args
 from cutline.engine.apply.admission import admit
 from cutline.engine.apply.billing import Billing
 from cutline.engine.apply.decisions import DecisionHandlers
+from cutline.engine.apply.event_columns import EventColumns
 from cutline.engine.apply.events import EventHandlers
+from cutline.engine.apply.packed_events import PackedEvents
 from cutline.engine.apply.prefetch import Prefetcher
 from cutline.engine.apply.settings import apply_settings
 from cutline.engine.apply.traffic import Traffic
@@ -37,7 +39,7 @@ from cutline.engine.state.snapshot import Saved, SnapshotReader, SnapshotWriter
 from cutline.engine.state.state import State
 from cutline.model.decisions import Decision
 from cutline.model.errors import InputError
-from cutline.model.events import REPLIES, Event, Invalid, LinkAdd, LinkRemove, Transaction
+from cutline.model.events import REPLIES, Event, Invalid, Transaction
 from cutline.model.jobs import JobEvent
 from cutline.model.settings import Settings
 from cutline.model.steps import Rejection, Review, Step
@@ -121,17 +123,22 @@ class Machine:
 
     def apply(self, events: Iterable[Event | Invalid], now: float | None = None) -> Step:
         """`now` is the wall clock: it stamps events without `ts`, and bounds those with one."""
-        step, batch = self._begin(), list(events)
+        if isinstance(events, PackedEvents):
+            batch = events.columns
+        else:
+            events = list(events)
+            batch = EventColumns(events)
+        step = self._begin()
         self._follow_host_clock(step, now)
-        step.now, step.events = now, batch
-        for index in range(len(batch)):
+        step.now, step.events = now, events
+        for index in range(len(batch.events)):
             self.prefetcher.advance(batch, index)
             self.journal.at += 1
             self.is_quiet = False
             try:
-                self._observe(batch[index], now)
+                self._observe(batch, index, now)
             except InputError as error:
-                batch[index] = Invalid(str(error))
+                batch.reject(index, str(error))
                 step.rejections.append(Rejection(index, str(error)))
                 self.decisions.counts.rejected += 1
             else:
@@ -226,17 +233,17 @@ class Machine:
         if step.settings is not None:
             self._configure(step.settings)
         decisions, position, now = step.decisions, 0, step.now
-        reviews = deque(step.reviews)
+        batch, reviews = EventColumns(list(step.events)), deque(step.reviews)
         self.journal.redoing = True
-        for index, event in enumerate(step.events):
-            self.prefetcher.advance(step.events, index)
+        for index in range(len(batch.events)):
+            self.prefetcher.advance(batch, index)
             if reviews:
                 self._review_again(reviews)
             self.journal.at += 1
-            if type(event) is Invalid:
+            if type(batch.events[index]) is Invalid:
                 self.decisions.counts.rejected += 1
                 continue
-            self._observe(event, now)
+            self._observe(batch, index, now)
             while position < len(decisions) and decisions[position].at == self.journal.at:
                 self._enact_again(decisions[position])
                 position += 1
@@ -258,45 +265,49 @@ class Machine:
 
     # The path of one event
 
-    def _observe(self, event: Any, now: float | None) -> None:
+    def _observe(self, batch: EventColumns, index: int, now: float | None) -> None:
         """Raises InputError, with nothing changed, to reject the event."""
-        kind, state = type(event), self.state
+        if not batch.is_link(index):
+            counted = self._observe_other(batch.events[index], now)
+        elif batch.adds(index):
+            if self._is_near_a_limit():
+                self._admit(batch.event(index))
+            self._read_clock(batch.time(index), now)
+            counted = self.traffic.add(batch, index)
+        else:
+            self._read_clock(batch.time(index), now)
+            counted = self.traffic.remove(batch, index)
+        if not counted:
+            self.decisions.counts.ignored += 1
+            self.stray_replies += type(batch.events[index]) in REPLIES
+
+    def _observe_other(self, event: Any, now: float | None) -> bool:
+        kind = type(event)
         if kind is Invalid:
             raise InputError(event.cause)
         ts = event.ts
         if ts is not None:
             ts = parse_time(ts)
-        if kind is LinkAdd:
-            if self._is_near_a_limit():
-                self._admit(event)
-            self._read_clock(ts, now)
-            counted = self.traffic.add(event, self.prefetcher.u, self.prefetcher.v)
-        elif kind is LinkRemove:
-            self._read_clock(ts, now)
-            counted = self.traffic.remove(event, self.prefetcher.u, self.prefetcher.v)
-        elif kind is Transaction:
+        if kind is Transaction:
             if not self.journal.redoing:
                 self.transactions.admit(event, self.journal.at)
             self._read_clock(ts, now)
-            counted = self.transactions.add(event, self.journal.at)
-        elif kind in JOB_EVENTS:
-            counted = self.jobs.observe(event, state.clock.time_after(ts, now))
+            return self.transactions.add(event, self.journal.at)
+        if kind in JOB_EVENTS:
+            counted = self.jobs.observe(event, self.state.clock.time_after(ts, now))
             self._read_clock(ts, now)
             if not self.journal.redoing:
                 self.jobs.decide()
-        else:
-            self._admit(event)
-            self._read_clock(ts, now)
-            counted = self.handlers.by_type[kind](event)
-        if not counted:
-            self.decisions.counts.ignored += 1
-            self.stray_replies += kind in REPLIES
+            return counted
+        self._admit(event)
+        self._read_clock(ts, now)
+        return self.handlers.by_type[kind](event)
 
     def _is_near_a_limit(self) -> bool:
         crowded = self.state.vertices.slots.count + 2 > self.max_vertices
         return crowded or self.state.links.count >= self.max_links
 
-    def _admit(self, event: Event) -> None:
+    def _admit(self, event: Any) -> None:
         if not self.journal.redoing:  # the log holds the verdict
             admit(self.state, event)
 

@@ -15,7 +15,7 @@ Numbered = tuple[int, Event | Invalid]  # an event, after the number of its line
 class Chunk(NamedTuple):
     """Consecutive events of a file. Event i came from the line, or other `unit`, `origins[i]`."""
 
-    events: list[Event | Invalid]
+    events: Sequence[Event | Invalid]
     origins: Sequence[int]
     unit: str = "line"
     dropped: DroppedFields | None = None

@@ -19,7 +19,6 @@ class IdTable:
     def __init__(self) -> None:
         self.names: list[str | None] = []
         self.count = 0
-        self.removals = 0  # while this stays, so does every id's slot
         self.mask = 15
         self.cells = array("q", [0]) * 32  # key, slot; the key is 0 in an empty cell
 
@@ -44,7 +43,10 @@ class IdTable:
 
     def find(self, name: str) -> int:
         """The slot, or -1."""
-        cell = self._cell_of(name, self.key_of(name))
+        return self.find_keyed(name, self.key_of(name))
+
+    def find_keyed(self, name: str, key: int) -> int:
+        cell = self._cell_of(name, key)
         return self.cells[2 * cell + 1] if self.cells[2 * cell] else -1
 
     def enter(self, name: str, slot: int) -> None:
@@ -59,7 +61,6 @@ class IdTable:
         hole = cell = self._cell_of(name, self.key_of(name))
         self.names[self.cells[2 * hole + 1]] = None
         self.count -= 1
-        self.removals += 1
         while True:  # close the gap, so that no later key is cut off from its home
             cell = (cell + 1) & self.mask
             key = self.cells[2 * cell]
@@ -81,6 +82,15 @@ class IdTable:
                 return key
         return -1 - (hash(name) & 0x7FFFFFFF)
 
+    def name_of(self, key: int) -> str:
+        """Of a positive key."""
+        letters, first = bytearray(PACKED_CHARACTERS), PACKED_CHARACTERS
+        while key > 1:
+            first -= 1
+            letters[first] = key & 127
+            key >>= 7
+        return letters[first:].decode("ascii")
+
     def home_of(self, key: int) -> int:
         # Every product stays below 2**63, so C and Python agree.
         mixed = (key & 0x3FFFFFFF) * 1540483477 + ((key >> 30) & 0x3FFFFFFF) * 1103515245
@@ -88,7 +98,7 @@ class IdTable:
         return (mixed ^ (mixed >> 27)) & self.mask
 
     def guess(self, key: int) -> int:
-        """The slot that probably has this key, or -1, without looking at any text."""
+        """The slot with this key, or -1. For a negative key it may be that of another id."""
         cell = self.home_of(key)
         while self.cells[2 * cell] and self.cells[2 * cell] != key:
             cell = (cell + 1) & self.mask

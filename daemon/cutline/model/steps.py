@@ -1,5 +1,7 @@
 """The unit of the log: one input to the engine, with all that followed from it."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from cutline.model.decisions import Decision
@@ -39,7 +41,7 @@ class Step(Struct, omit_defaults=True):
 
     time: float | None = None
     now: float | None = None
-    events: list[Event | Invalid] = []
+    events: Sequence[Event | Invalid] = []
     decisions: list[Decision] = []
     rejections: list[Rejection] = []
     settings: Settings | None = None

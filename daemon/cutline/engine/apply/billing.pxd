@@ -26,6 +26,7 @@ cdef class Billing:
     cdef void transaction(self, list members, double weight)
     cdef double flow_call(self, int slot, double weight, double request, double response) except? -1
     cpdef void flush(self)
+    cdef void _bill_waiting(self)
     cpdef void move(self, int vertex)
     cpdef void shadow_move(self, int vertex)
     @cython.locals(half=int)

@@ -66,10 +66,13 @@ class Billing:
 
     def flush(self) -> None:
         """Bills the calls that waited for their ends to be placed. Nothing may have moved yet."""
-        if self.unbilled:
-            for u, v, weight, request, response in self.unbilled:
-                self._bill(u, v, weight, request, response)
-            self.unbilled.clear()
+        if self.unbilled or self.unbilled_transaction is not None:
+            self._bill_waiting()
+
+    def _bill_waiting(self) -> None:
+        for u, v, weight, request, response in self.unbilled:
+            self._bill(u, v, weight, request, response)
+        self.unbilled.clear()
         if self.unbilled_transaction is not None:
             members, weight = self.unbilled_transaction
             self._bill_transaction(members, weight)

@@ -3,6 +3,7 @@ cimport cython
 from cutline.engine.apply.billing cimport Billing
 from cutline.engine.apply.journal cimport Journal
 from cutline.engine.apply.traffic cimport Traffic
+from cutline.engine.state.rate_limit cimport RateLimit
 from cutline.engine.state.state cimport State
 
 
@@ -11,8 +12,9 @@ cdef class DecisionHandlers:
     cdef State state
     cdef Traffic traffic
     cdef Billing billing
+    cdef RateLimit rate_limit
     cdef readonly Journal journal
-    cdef readonly object pending, rate_limit, jobs, counts
+    cdef readonly object pending, jobs, counts
     cdef dict by_type
 
     @cython.locals(vertex=int, part=int)

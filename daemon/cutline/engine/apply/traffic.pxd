@@ -1,6 +1,7 @@
 cimport cython
 
 from cutline.engine.apply.billing cimport Billing
+from cutline.engine.apply.event_columns cimport EventColumns
 from cutline.engine.apply.retention cimport Retention
 from cutline.engine.state.forecast.forecast cimport Forecast
 from cutline.engine.state.forecast.holdout cimport Holdout
@@ -24,13 +25,12 @@ cdef class Traffic:
     cdef double half_life, link_ttl
 
     cpdef void configure(self)
-    cpdef bint add(self, event, int u, int v) except -1
+    cdef bint add(self, EventColumns batch, Py_ssize_t index) except -1
     cpdef void add_between(self, int u, int v, double weight, double request, double response)
     @cython.locals(holdout=Holdout)
     cpdef void add_weight(self, int u, int v, double weight, double request, double response)
     cpdef bint gauge(self, event) except -1
-    @cython.locals(is_known=bint)
-    cpdef bint remove(self, event, int u, int v) except -1
+    cdef bint remove(self, EventColumns batch, Py_ssize_t index) except -1
     cpdef int vertex(self, str name) except -1
     cpdef bint predates_removal(self, str name) except -1
     cpdef bint is_outdated(self, str u_name, str v_name) except -1

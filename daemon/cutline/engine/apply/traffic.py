@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from cutline.engine.apply.billing import Billing
+from cutline.engine.apply.event_columns import EventColumns
 from cutline.engine.apply.retention import Retention
 from cutline.engine.state.forecast.forecast import Forecast
 from cutline.engine.state.snapshot import SnapshotReader, SnapshotWriter
 from cutline.engine.state.state import State
 from cutline.graph.weights import Weights
-from cutline.model.events import LinkAdd, LinkRemove, LinkSet
+from cutline.model.events import LinkSet
 
 HALF_LIVES_PER_EPOCH = 32  # how long stored weights grow before one sweep scales them back
 NEGLIGIBLE_WEIGHT = 1e-18  # that sweep removes links which have decayed below this
@@ -53,18 +54,23 @@ class Traffic:
         self.link_ttl = state.settings.link_ttl or 0.0
         self.retention.configure()
 
-    def add(self, event: LinkAdd, u: int, v: int) -> bool:
-        """`u` and `v` are the ends' slots, where the caller knows them, and else -1."""
+    def add(self, batch: EventColumns, index: int) -> bool:
         state = self.state
-        if u < 0 or v < 0 or state.vertices_expire:
-            u_name, v_name = id_text(event.u), id_text(event.v)
+        u = batch.slot(2 * index, state.vertices.slots)
+        v = batch.slot(2 * index + 1, state.vertices.slots)
+        if u < 0 or v < 0:
+            u_name, v_name = batch.name(2 * index), batch.name(2 * index + 1)
             if state.clock.stamped and self.is_outdated(u_name, v_name):
                 return False
             u, v = self.vertex(u_name), self.vertex(v_name)
         elif self.has_expired():
             return False
+        elif state.vertices_expire:
+            state.note_activity(u)
+            state.note_activity(v)
         if u != v:
-            self.add_between(u, v, event.weight, event.request_bytes, event.response_bytes)
+            request, response = batch.request_bytes(index), batch.response_bytes(index)
+            self.add_between(u, v, batch.weights[index], request, response)
         return u != v
 
     def add_between(self, u: int, v: int, weight: float, request: float, response: float) -> None:
@@ -117,20 +123,19 @@ class Traffic:
             self._retain(link)
         return True
 
-    def remove(self, event: LinkRemove, u: int, v: int) -> bool:
-        state, amount = self.state, event.weight
-        is_known = u >= 0 and v >= 0
-        link = (
-            state.links.find(u, v) if is_known else self._find(id_text(event.u), id_text(event.v))
-        )
+    def remove(self, batch: EventColumns, index: int) -> bool:
+        state = self.state
+        u = batch.slot(2 * index, state.vertices.slots)
+        v = batch.slot(2 * index + 1, state.vertices.slots)
+        link = -1 if u < 0 or v < 0 else state.links.find(u, v)
         if link < 0:
             return False
-        if amount is None:
+        if not batch.has_weight(index):
             state.drop_link(link)
         else:
             before = state.weights.weight[link]
             state.count_link(link, -1)
-            state.weights.add(link, -float(amount) * self.event_scale())
+            state.weights.add(link, -batch.weights[index] * self.event_scale())
             if len(state.gauges.weight):
                 state.gauges.multiply(link, state.weights.weight[link] / before)
                 state.dirty.gauges.add(link)

@@ -28,7 +28,7 @@ class JointMoves:
         self.before.clear()
 
     def note(self, vertex: int) -> None:
-        layout, group = self.state.intended, self.state.groups.of.get(vertex)
+        layout, group = self.state.intended, self.state.groups.group_of(vertex)
         self.origins.setdefault(vertex, layout.part[vertex])
         if group is not None and group.ruled and group not in self.before:
             census = layout.census

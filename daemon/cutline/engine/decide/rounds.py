@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from math import inf
-
 from cutline.engine.apply.journal import Journal
 from cutline.engine.decide.placement import Affinity
 from cutline.engine.state.rate_limit import UNLIMITED, RateLimit
@@ -40,7 +38,7 @@ class Rounds:
         self.room = self.budget()
         if not self.state.holds_room:  # otherwise the rate limit is kept as moves are dispatched
             self.room = min(self.room, self.rate_limit.allowance())
-        self.cost_room = self.state.settings.max_move_cost or inf
+        self.cost_room = self.state.most_move_cost
         self.spent = 0.0
 
     def size(self) -> int:

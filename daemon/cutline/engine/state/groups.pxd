@@ -27,6 +27,7 @@ cdef class Groups:
     cdef Selectors selectors
     cdef readonly dict by_name, of
 
+    cpdef Group group_of(self, int vertex)
     cpdef Group named(self, str name)
     @cython.locals(spread=Spread)
     cpdef void set_rules(self, Group group, rules)

@@ -60,6 +60,10 @@ class Groups:
         self.by_name: dict[str, Group] = {}
         self.of: dict[int, Group] = {}  # by vertex
 
+    def group_of(self, vertex: int) -> Group | None:
+        """Quick where there are no groups."""
+        return self.of.get(vertex) if self.of else None
+
     def named(self, name: str) -> Group:
         """Creates the group if it is new."""
         if name not in self.by_name:

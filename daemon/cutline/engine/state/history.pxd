@@ -1,5 +1,6 @@
 cimport cython
 
+cdef dict CAUSE_NUMBERS
 cdef int BOUNCE_MEMORY, MOST_BOUNCES
 
 

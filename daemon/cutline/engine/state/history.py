@@ -11,6 +11,7 @@ from cutline.model.decisions import Intent, Move, MoveCancelled
 
 # Why a vertex is where it is. Snapshots store the positions, so only append to this.
 CAUSES = ("placed", "reported", "cut", "balance", "conflict", "drain", "pin", "manual")
+CAUSE_NUMBERS = {cause: number for number, cause in enumerate(CAUSES)}
 RECENT_MOVES = 10_000
 BOUNCE_MEMORY = 20_000  # events after which a vertex's moves are forgiven
 MOST_BOUNCES = 2**20
@@ -40,7 +41,7 @@ class History:
             if target == self.came_from[vertex]:
                 self.bounces[vertex] *= 2
             self.bounces[vertex] = min(self.bounces[vertex] + 1, MOST_BOUNCES)
-        self.cause[vertex] = CAUSES.index(cause)
+        self.cause[vertex] = CAUSE_NUMBERS[cause]
         self.since[vertex] = at
         self.came_from[vertex] = source
 

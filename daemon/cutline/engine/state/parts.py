@@ -44,7 +44,8 @@ class Parts:
         return ((index, part) for index, part in enumerate(self.table) if part is not None)
 
     def name_of(self, index: int) -> str | None:
-        return self[index].name if index >= 0 else None
+        part = self.table[index] if index >= 0 else None
+        return None if part is None else part.name
 
     def add(self, name: str) -> int:
         if len(self.index) == len(self.table):

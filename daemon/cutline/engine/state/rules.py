@@ -8,8 +8,6 @@ actual one, and about every way in which the moves in flight may end.
 
 from __future__ import annotations
 
-from math import inf
-
 from cutline.engine.state.conflicts import BY_RULE
 from cutline.engine.state.groups import Spread
 from cutline.engine.state.pending_moves import PendingMoves
@@ -71,7 +69,7 @@ class Rules:
         """Whether a round may take the vertex from its part."""
         if self.heeds_target and self.state.target.names(vertex):
             return False
-        pinned = vertex in self.state.vertices.pins
+        pinned = self.state.vertices.is_pinned(vertex)
         return not pinned and self._is_free(vertex) and self._is_affordable(vertex)
 
     def may_follow_pin(self, vertex: int) -> bool:
@@ -95,16 +93,16 @@ class Rules:
 
     def _is_free(self, vertex: int) -> bool:
         part = self.state.intended.part[vertex]
-        if part < 0 or self.state.limits.freezes(part) or vertex in self.held:
+        if part < 0 or self.state.limits.freezes(part) or (self.held and vertex in self.held):
             return False
-        return vertex not in self.state.vertices.bound and not self._is_grounded(vertex)
+        return not self.state.vertices.is_bound(vertex) and not self._is_grounded(vertex)
 
     def _is_grounded(self, vertex: int) -> bool:
-        group = self.state.groups.of.get(vertex)
+        group = self.state.groups.group_of(vertex)
         return group is not None and group.max_moving == 0
 
     def _is_affordable(self, vertex: int) -> bool:
-        return self.state.vertices.move_cost[vertex] <= (self.state.settings.max_move_cost or inf)
+        return self.state.vertices.move_cost[vertex] <= self.state.most_move_cost
 
     # Entering
 
@@ -114,12 +112,14 @@ class Rules:
 
     def required_part(self, vertex: int) -> int | None:
         """Where a vertex without a part must be placed, whatever else that breaks."""
-        part = self.state.vertices.pins.get(vertex)
-        return part if part is not None and self.may_enter(vertex, part) else None
+        if not self.state.vertices.is_pinned(vertex):
+            return None
+        part = self.state.vertices.pins[vertex]
+        return part if self.may_enter(vertex, part) else None
 
     def has_rules(self, vertex: int) -> bool:
         """Whether it matters which other vertices are beside it."""
-        group = self.state.groups.of.get(vertex)
+        group = self.state.groups.group_of(vertex)
         has_conflicts = self.state.conflicts.pairs.first[vertex] >= 0
         return has_conflicts or (group is not None and len(group.ruled) > 0)
 
@@ -135,7 +135,7 @@ class Rules:
                 self._list(part)
                 self.conflicts[part] += 1
             half = pairs.following[half]
-        group = state.groups.of.get(vertex)
+        group = state.groups.group_of(vertex)
         if group is not None:
             for spread in group.ruled:
                 check = self._next_check()
@@ -211,7 +211,7 @@ class Rules:
         state = self.state
         self.vertex = vertex
         self.settled_checks = self.all_checks = 0
-        selector = state.selectors.of.get(vertex)
+        selector = state.selectors.selector_of(vertex)
         self.mask = None if selector is None else state.selectors.mask_of(selector)
         self.few_parts = None if selector is None else selector.few
         for part in self.counted:
@@ -238,7 +238,7 @@ class Rules:
             self._add_risk(state.actual.part[pairs.ends[half ^ 1]])
             self._add_risk(state.actual.bound_for[pairs.ends[half ^ 1]])
             half = pairs.following[half]
-        group = state.groups.of.get(vertex)
+        group = state.groups.group_of(vertex)
         if group is not None:
             for spread in group.ruled:
                 self._next_check().in_flight(group, spread, state.actual, vertex, group.moving)
@@ -281,7 +281,7 @@ class Rules:
 
     def group_is_busy(self, vertex: int) -> bool:
         """Whether as many of its group are in flight as may be."""
-        group = self.state.groups.of.get(vertex)
+        group = self.state.groups.group_of(vertex)
         return group is not None and 0 <= group.max_moving <= len(group.moving)
 
     def focus_on_start(self, vertex: int) -> None:

@@ -23,7 +23,7 @@ cdef class Selectors:
 
     @cython.locals(before=Selector, selector=Selector)
     cpdef void assign(self, int vertex, tuple terms)
-    @cython.locals(selector=Selector)
+    cpdef Selector selector_of(self, int vertex)
     cpdef bint allows(self, int vertex, int part) except -1
     @cython.locals(part=int, mask=bytearray)
     cpdef bytearray mask_of(self, Selector selector)

@@ -52,8 +52,12 @@ class Selectors:
             if not before.users:
                 del self.by_terms[before.terms]
 
+    def selector_of(self, vertex: int) -> Selector | None:
+        """Quick where there are no selectors."""
+        return self.of.get(vertex) if self.of else None
+
     def allows(self, vertex: int, part: int) -> bool:
-        selector = self.of.get(vertex)
+        selector = self.selector_of(vertex)
         return selector is None or self.mask_of(selector)[part] != 0
 
     def mask_of(self, selector: Selector) -> bytearray:

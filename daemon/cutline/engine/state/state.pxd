@@ -47,6 +47,7 @@ cdef class State:
     cdef Sums total
     cdef readonly int capacity
     cdef readonly bint maximises, prices_routes, links_conflict, holds_room, shadows, vertices_expire
+    cdef readonly double most_move_cost
     cdef public bint paused
     cdef readonly Dirty dirty
     cdef public Forecast forecast

@@ -6,6 +6,7 @@ Nothing here decides anything. Weights, cuts and costs are in stored units (see 
 from __future__ import annotations
 
 from array import array
+from math import inf
 
 from cutline.engine.state.clock import Clock
 from cutline.engine.state.conflicts import BY_LINK, BY_RULE, Conflicts
@@ -80,6 +81,7 @@ class State:
         self.holds_room = settings.moves in ("ack", "manual")  # moves are in flight for a time
         self.shadows = settings.moves == "shadow"
         self.vertices_expire = settings.vertex_ttl is not None
+        self.most_move_cost = settings.max_move_cost or inf  # of a round
         self.parts_changed()
 
     def parts_changed(self) -> None:
@@ -208,12 +210,12 @@ class State:
     def note_activity(self, vertex: int) -> None:
         """Starts the vertex's timer anew. A pinned or bound vertex has none."""
         vertices = self.vertices
-        if self.vertices_expire and vertex not in vertices.pins and vertex not in vertices.bound:
+        if self.vertices_expire and not (vertices.is_pinned(vertex) or vertices.is_bound(vertex)):
             self.vertex_recency.touch(vertex, self.clock.elapsed)
 
     def note_whereabouts(self, vertex: int) -> None:
         """Has repairs see whether the vertex is where its pin and its `allow` want it."""
-        if vertex in self.vertices.pins or vertex in self.selectors.of:
+        if self.vertices.is_pinned(vertex) or self.selectors.selector_of(vertex) is not None:
             self.dirty.pins.add(vertex)
 
     def assign(self, vertex: int, part: int) -> None:

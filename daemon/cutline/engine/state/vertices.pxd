@@ -23,6 +23,8 @@ cdef class Vertices:
     cdef void remove(self, int vertex)
     @cython.locals(costs="double[::1]")
     cpdef void load(self, saved)
+    cpdef bint is_pinned(self, int vertex) except -1
+    cpdef bint is_bound(self, int vertex) except -1
     cpdef bint existed_at(self, int vertex, long long births) except -1
     cpdef double move_cost_of(self, int vertex) noexcept
     cpdef double total_move_cost(self) noexcept

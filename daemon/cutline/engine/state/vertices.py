@@ -61,6 +61,12 @@ class Vertices:
         self.set_move_cost(vertex, 0.0)
         self.free.append(vertex)
 
+    def is_pinned(self, vertex: int) -> bool:
+        return len(self.pins) > 0 and vertex in self.pins
+
+    def is_bound(self, vertex: int) -> bool:
+        return len(self.bound) > 0 and vertex in self.bound
+
     def existed_at(self, vertex: int, births: int) -> bool:
         """Whether the slot still holds the vertex that it held after so many births."""
         return self.ids[vertex] is not None and self.born[vertex] <= births
