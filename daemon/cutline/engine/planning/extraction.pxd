@@ -21,12 +21,12 @@ cdef class ProblemBuilder:
     @cython.locals(homes="int[::1]", index=int)
     cpdef homes(self)
     @cython.locals(vertex=int, state=State)
-    cpdef dict newcomers(self, list changed, long long births)
+    cpdef dict newcomers(self, changed, long long births)
     cdef inline bint _is_placed(self, int vertex) noexcept
     @cython.locals(half=int)
     cdef void _drop_waiting_links(self)
     @cython.locals(vertex=int, queue=list)
-    cdef dict _grow(self, list seeds, long long room)
+    cdef dict _grow(self, seeds, long long room)
     cdef int _number(self, int vertex, dict inside) except -2
     @cython.locals(link=Py_ssize_t, has_bytes=bint)
     cdef void _copy_links(self, int index, dict inside)

@@ -72,7 +72,7 @@ class ProblemBuilder:
         problem.flows = self._flows()
         return problem
 
-    def around(self, seeds: list[int], most_links: int) -> Problem:
+    def around(self, seeds: array[int], most_links: int) -> Problem:
         """The seeds and what lies nearest to them, as far as `most_links` half-links go."""
         inside = self._grow(seeds, most_links)
         self.slots = array("i", inside)
@@ -90,7 +90,7 @@ class ProblemBuilder:
         limits = self.state.limits
         return copied(limits.capacity, limits.size * limits.width)
 
-    def newcomers(self, changed: list[int], births: int) -> dict[int, float]:
+    def newcomers(self, changed: array[int], births: int) -> dict[int, float]:
         """The linked vertices that came after so many births, each with the weight of one link."""
         state, found = self.state, {}
         for vertex in changed:
@@ -123,7 +123,7 @@ class ProblemBuilder:
                 self.weights[half >> 1] = 0.0
                 half = links.following[half]
 
-    def _grow(self, seeds: list[int], room: int) -> dict[int, int]:
+    def _grow(self, seeds: array[int], room: int) -> dict[int, int]:
         links = self.state.links
         inside: dict[int, int] = {}
         queue = list(seeds)

@@ -9,7 +9,8 @@ cdef class Vertices:
     cdef readonly IdTable slots
     cdef public dict pins
     cdef readonly set bound
-    cdef public list ids, hosts, free, changed
+    cdef public list ids, hosts, free
+    cdef readonly object changed
     cdef readonly long long births
     cdef long long[::1] born
     cdef readonly double[::1] move_cost
@@ -31,4 +32,4 @@ cdef class Vertices:
     cpdef void set_move_cost(self, int vertex, double cost) noexcept
     cpdef void mark_changed(self, int vertex)
     @cython.locals(vertex=int)
-    cpdef list take_changed(self)
+    cpdef take_changed(self)

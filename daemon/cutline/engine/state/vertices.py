@@ -25,7 +25,7 @@ class Vertices:
         self.move_cost = floats(0)
         self.move_cost_sum = Sums(1)
         self.is_changed = ints(0)
-        self.changed: list[int] = []  # slots whose links or rules changed since the last plan
+        self.changed = ints(0)  # slots whose links or rules changed since the last plan
 
     def reserve(self, capacity: int) -> None:
         self.born = grown(self.born, capacity, 0)
@@ -87,8 +87,8 @@ class Vertices:
             self.is_changed[vertex] = 1
             self.changed.append(vertex)
 
-    def take_changed(self) -> list[int]:
-        changed, self.changed = self.changed, []
+    def take_changed(self) -> array[int]:
+        changed, self.changed = self.changed, ints(0)
         for vertex in changed:
             self.is_changed[vertex] = 0
         return changed
