@@ -1,5 +1,6 @@
 """Serves an HTTP application on a TCP port."""
 
+import os
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,7 +8,7 @@ from typing import Any
 
 from aiohttp import web
 
-from cutline.model.errors import CutlineError
+from cutline.model.errors import CutlineError, quoted
 
 
 @asynccontextmanager
@@ -23,10 +24,19 @@ async def listening(
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=shutdown_timeout, **options)
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, host, port, ssl_context=tls).start()
-        except OSError as error:
-            raise CutlineError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-        yield runner.addresses[0][1]
+        yield (await start_site(runner, host, port, tls))[1]
     finally:
         await runner.cleanup()
+
+
+async def start_site(
+    runner: web.AppRunner, host: str, port: int, tls: ssl.SSLContext | None = None
+) -> tuple[str, int]:
+    """Gives the address that it is bound to."""
+    try:
+        await web.TCPSite(runner, host, port, ssl_context=tls).start()
+    except OSError as error:
+        # asyncio's own text repeats the address. A negative number is the resolver's.
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise CutlineError(f"cannot listen on {quoted(f'{host}:{port}')}: {cause}") from None
+    return runner.addresses[0][0], runner.addresses[0][1]

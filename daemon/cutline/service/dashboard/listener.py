@@ -6,7 +6,6 @@ address, localhost, this machine's name, or the name that it was told to listen 
 
 import asyncio
 import ipaddress
-import os
 import socket
 import time
 from collections.abc import AsyncIterator, Callable
@@ -18,7 +17,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from cutline.engine import queries
-from cutline.model.errors import CutlineError, InputError, quoted
+from cutline.model.errors import InputError, quoted
+from cutline.model.listening import start_site
 from cutline.protocol.commits import Commit
 from cutline.protocol.queries import Document, QueryError
 from cutline.service.dashboard.history import SPANS, History, Sample
@@ -69,12 +69,7 @@ async def listen(
     routes |= {"/": dashboard.page, "/view": dashboard.view, "/vertex": dashboard.vertex}
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     async with running(app) as runner, AsyncExitStack() as stack:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise CutlineError(f"cannot listen on {quoted(address)}: {cause}") from None
-        _announce(*runner.addresses[0][:2])
+        _announce(*await start_site(runner, host, port))
         stack.callback(dashboard.save)
         stack.callback(asyncio.create_task(dashboard.keep_history()).cancel)
         yield

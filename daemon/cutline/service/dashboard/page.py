@@ -19,11 +19,11 @@ _BACKTEST_SCRIPTS = ("elements.js", "chart.js", "backtest.js")
 
 def render_page(report: Document | None = None) -> bytes:
     """The live page or, given a report to hold, one that may connect to nothing."""
-    return _render("page.html", _SCRIPTS, report)
+    return _render("cutline", "page.html", _SCRIPTS, report)
 
 
 def render_backtest(report: Document) -> bytes:
-    return _render("backtest.html", _BACKTEST_SCRIPTS, report)
+    return _render("cutline backtest", "backtest.html", _BACKTEST_SCRIPTS, report)
 
 
 def render_tables(title: str, sections: Iterable[Section]) -> bytes:
@@ -31,7 +31,7 @@ def render_tables(title: str, sections: Iterable[Section]) -> bytes:
     style = _asset("page.css")
     policy = f"default-src 'none'; style-src {_digest(style)}; img-src data:; base-uri 'none'"
     content = {"title": escape(title), "sections": "\n".join(map(_section, sections))}
-    return Template(_asset("tables.html")).substitute(content, policy=policy, style=style).encode()
+    return _document("tables.html", policy=policy, style=style, **content)
 
 
 def _section(section: Section) -> str:
@@ -46,7 +46,7 @@ def _section(section: Section) -> str:
     )
 
 
-def _render(page: str, scripts: tuple[str, ...], report: Document | None) -> bytes:
+def _render(title: str, body: str, scripts: tuple[str, ...], report: Document | None) -> bytes:
     script, style = "\n".join(map(_asset, scripts)), _asset("page.css")
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
@@ -56,8 +56,11 @@ def _render(page: str, scripts: tuple[str, ...], report: Document | None) -> byt
         policy += "; connect-src 'self'"
     # With no "<" in it, no id can end the element that holds the data.
     data = msgspec.json.encode(report).decode().replace("<", "\\u003c")
-    template = Template(_asset(page))
-    return template.substitute(policy=policy, style=style, script=script, data=data).encode()
+    return _document(body, title=title, policy=policy, style=style, script=script, data=data)
+
+
+def _document(body: str, **fields: str) -> bytes:
+    return Template(_asset("head.html") + _asset(body)).substitute(fields).encode()
 
 
 def _asset(name: str) -> str:
