@@ -20,6 +20,7 @@ from cutline.engine.apply.event_columns import EventColumns
 from cutline.engine.apply.events import EventHandlers
 from cutline.engine.apply.packed_events import PackedEvents
 from cutline.engine.apply.prefetch import Prefetcher
+from cutline.engine.apply.saved_state import SavedState
 from cutline.engine.apply.settings import apply_settings
 from cutline.engine.apply.traffic import Traffic
 from cutline.engine.apply.transactions import Transactions
@@ -213,7 +214,7 @@ class Machine:
     def _pieces(self) -> list[Saved]:
         """All that has lasting state, in the order of loading."""
         return [
-            self.state,
+            SavedState(self.state),
             self.billing,
             self.traffic,
             self.pending,

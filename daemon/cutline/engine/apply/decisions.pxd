@@ -1,5 +1,6 @@
 cimport cython
 
+from cutline.engine.apply cimport vertex_edits
 from cutline.engine.apply.billing cimport Billing
 from cutline.engine.apply.journal cimport Journal
 from cutline.engine.apply.traffic cimport Traffic

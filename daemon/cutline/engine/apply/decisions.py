@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from cutline.engine.apply import part_edits, vertex_edits
 from cutline.engine.apply.jobs import Jobs
 from cutline.engine.apply.journal import Journal
 from cutline.engine.apply.traffic import Traffic
@@ -172,14 +173,14 @@ class DecisionHandlers:
         vertex = self._slot(remove.id)
         self.billing.flush()
         self.pending.forget(vertex)
-        self.state.remove_vertex(vertex)
+        vertex_edits.remove_vertex(self.state, vertex)
         self.traffic.add_tombstone(remove.id)
 
     def _drained(self, drained: Drained) -> None:
         parts = self.state.parts
         index = parts.index[drained.part]
         if parts[index].retiring:
-            self.state.remove_part(index)
+            part_edits.remove_part(self.state, index)
         else:
             parts[index].state = "drained"
             self.state.part_changed(index)
@@ -193,7 +194,7 @@ class DecisionHandlers:
         """The index of the part that the vertex is about to be on."""
         index: int = self.state.parts.index[part]
         if not self.state.limits.accepts(index) and vertex not in self.state.vertices.bound:
-            self.state.note_arrival(index)
+            part_edits.note_arrival(self.state, index)
         return index
 
     def _slot(self, name: str) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from cutline.engine.apply import flow_edits, part_edits, vertex_edits
 from cutline.engine.apply.admission import resources_of
 from cutline.engine.apply.flows import FlowHandlers
 from cutline.engine.apply.journal import Journal
@@ -80,7 +81,7 @@ class EventHandlers:
         is_new = name not in state.vertices.slots
         vertex = traffic.vertex(name)
         if event.host is not None:
-            state.set_host(vertex, id_text(event.host))
+            vertex_edits.set_host(state, vertex, id_text(event.host))
         if event.load is not None or event.load_on is not None:
             self._set_load(vertex, event)
         if event.move_cost is not None:
@@ -106,26 +107,26 @@ class EventHandlers:
 
     def _set_rules(self, vertex: int, event: events.VertexAdd, is_new: bool) -> None:
         state = self.state
-        if event.allow is not None and state.set_allow(vertex, terms_of(event.allow)):
+        if event.allow is not None and vertex_edits.set_allow(state, vertex, terms_of(event.allow)):
             waits = not is_new and state.actual.part_of(vertex) < 0
             state.dirty.unplaced.extend([vertex] if waits else [])
         if event.group is not None:
-            state.set_group(vertex, id_text(event.group))
+            vertex_edits.set_group(state, vertex, id_text(event.group))
         if event.bound is not None:
-            state.set_bound(vertex, event.bound)
+            vertex_edits.set_bound(state, vertex, event.bound)
         if event.bound and state.shadows:  # the engine's own assignment may have it elsewhere
             self.traffic.billing.flush()
             state.intended.move(vertex, state.actual.part_of(vertex))
             self.traffic.billing.relocate(vertex)
         if event.bound is False and (part := state.actual.part_of(vertex)) >= 0:
-            state.note_arrival(part)
+            part_edits.note_arrival(state, part)
 
     def _set_load(self, vertex: int, event: events.VertexAdd) -> None:
         state = self.state
-        state.learn_resources(resources_of(event))
+        vertex_edits.learn_resources(state, resources_of(event))
         load = None if event.load is None else by_resource(event.load)
         load_on = {key: by_resource(amounts) for key, amounts in (event.load_on or {}).items()}
-        state.set_load(vertex, load, None if event.load_on is None else load_on)
+        vertex_edits.set_load(state, vertex, load, None if event.load_on is None else load_on)
 
     def _report(self, vertex: int, part: str) -> None:
         state, started = self.state, self.pending.in_flight.get(vertex)
@@ -163,7 +164,7 @@ class EventHandlers:
         part = state.actual.part_of(vertex)
         if event.part is not None:
             part = state.parts.index[id_text(event.part)]
-        state.pin(vertex, part)
+        vertex_edits.pin(state, vertex, part)
         if vertex not in self.pending.in_flight and state.intended.part_of(vertex) != part:
             self.withdraw(vertex)
         return True
@@ -173,7 +174,7 @@ class EventHandlers:
         vertex = state.vertices.slots.get(id_text(event.id))
         if vertex is None or vertex not in state.vertices.pins:
             return False
-        state.unpin(vertex)
+        vertex_edits.unpin(state, vertex)
         return True
 
     def _group_set(self, event: events.GroupSet) -> bool:
@@ -181,16 +182,16 @@ class EventHandlers:
         given = {field: getattr(event, field) for field in GroupRules.__struct_fields__}
         changes = {field: value for field, value in given.items() if value is not None}
         rules = self.state.groups.named(name).rules or GroupRules()
-        self.state.set_group_rules(name, replace(rules, **changes))
+        vertex_edits.set_group_rules(self.state, name, replace(rules, **changes))
         return True
 
     def _group_remove(self, event: events.GroupRemove) -> bool:
         group = self.state.groups.by_name.get(id_text(event.id))
         if group is None or (group.rules is None and not group.flows):
             return False
-        self.state.set_group_rules(group.name, None)
+        vertex_edits.set_group_rules(self.state, group.name, None)
         for slot in list(group.flows):
-            self.state.drop_flow(self.state.flows.at(slot))
+            flow_edits.drop_flow(self.state, self.state.flows.at(slot))
         return True
 
     # Parts
@@ -202,7 +203,7 @@ class EventHandlers:
             replace(state.parts[state.parts.index[name]]) if name in state.parts.index else None
         )
         if isinstance(event, events.PartAdd):
-            state.open_part(name)
+            part_edits.open_part(state, name)
             self.pending.failures.pop(state.parts.index[name], None)
         index = state.parts.index[name]
         part = state.parts[index]
@@ -221,7 +222,7 @@ class EventHandlers:
                 state.recount_loads()
         if part != before:  # an agent may well repeat what it has said
             state.part_changed(index)
-            state.learn_resources(list(part.capacity))
+            vertex_edits.learn_resources(state, list(part.capacity))
             state.dirty.reshared = True
         return True
 
@@ -250,7 +251,7 @@ class EventHandlers:
             if name in (started.move.source, started.move.target):
                 involved.add(vertex)
         bound = sorted(state.vertices.bound.intersection(state.actual.members(index)))
-        state.remove_part(index)
+        part_edits.remove_part(state, index)
         self.withdraw_where(involved.__contains__)
         for vertex in bound:
             self.journal.decide(Remove(0, 0, state.vertices.id_of(vertex)))
@@ -258,7 +259,7 @@ class EventHandlers:
 
     def _route_set(self, event: events.RouteSet) -> bool:
         route = Route(id_text(event.source), id_text(event.target), event.latency, event.bandwidth)
-        self.state.set_route(route)
+        part_edits.set_route(self.state, route)
         return True
 
     # Outcomes and commands
@@ -307,14 +308,14 @@ class EventHandlers:
         assignment = {name: id_text(part) for name, part in event.assignment.items()}
         state.draft.add_batch(assignment, state.vertices)
         if event.batch == event.batches:
-            state.set_target(state.draft)
+            part_edits.set_target(state, state.draft)
             self._withdraw_unstarted("manual", "cut")
         return True
 
     def _target_clear(self, _: events.TargetClear) -> bool:
         if self.state.target.id is None and self.state.draft.id is None:
             return False
-        self.state.set_target(Target(None))
+        part_edits.set_target(self.state, Target(None))
         self._withdraw_unstarted("manual")
         return True
 

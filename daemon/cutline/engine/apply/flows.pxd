@@ -1,5 +1,6 @@
 cimport cython
 
+from cutline.engine.apply cimport flow_edits
 from cutline.engine.apply.billing cimport Billing
 from cutline.engine.apply.traffic cimport Traffic, id_text
 from cutline.engine.state.flows cimport Flow, Flows

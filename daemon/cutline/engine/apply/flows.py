@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cutline.engine.apply import flow_edits
 from cutline.engine.apply.traffic import Traffic, id_text
 from cutline.engine.state.flows import Flow
 from cutline.engine.state.state import State
@@ -30,14 +31,14 @@ class FlowHandlers:
         self._route(flow, event)
         request, response = event.request_bytes, event.response_bytes
         cost = self.billing.flow_call(flow.slot, event.weight, request, response)
-        before = state.open_flow(flow)
+        before = flow_edits.open_flow(state, flow)
         if event.weight > 0:
             _add_amounts(self.flows.weights, flow.slot, event, scale)
             self._note_activity(flow)
             self._learn(flow, event.weight, cost)
             for holdout in state.holdouts:
                 holdout.add_flow(holdout.since_review, flow, event.weight)
-        state.close_flow(flow, before)
+        flow_edits.close_flow(state, flow, before)
         return True
 
     def gauge(self, event: FlowSet) -> bool:
@@ -54,13 +55,13 @@ class FlowHandlers:
             self._learn(flow, carried, carried * state.intended.flows.unit_cost(slot))
             state.forecast.flow_readings.restart(slot)
         self._route(flow, event)
-        before = state.open_flow(flow)
+        before = flow_edits.open_flow(state, flow)
         flows.weights.multiply(slot, 0.0)
         flows.gauges.multiply(slot, 0.0)
         _add_amounts(flows.weights, slot, event, scale)
         _add_amounts(flows.gauges, slot, event, 1.0)
         self._note_activity(flow)
-        state.close_flow(flow, before)
+        flow_edits.close_flow(state, flow, before)
         return True
 
     def remove(self, event: FlowRemove) -> bool:
@@ -69,13 +70,13 @@ class FlowHandlers:
         if flow is None:
             return False
         if event.weight is None:
-            state.drop_flow(flow)
+            flow_edits.drop_flow(state, flow)
             return True
         self._route(flow, event)
-        before = state.open_flow(flow)
+        before = flow_edits.open_flow(state, flow)
         flows.weights.add(flow.slot, -event.weight * self.traffic.event_scale())
         flows.gauges.multiply(flow.slot, flows.weights.weight[flow.slot] / before)
-        state.close_flow(flow, before)
+        flow_edits.close_flow(state, flow, before)
         return True
 
     def _flow_for(self, event: FlowAdd | FlowSet, scale: float) -> Flow | None:
@@ -85,11 +86,13 @@ class FlowHandlers:
         source, target = id_text(event.source), id_text(event.target)
         flow = self.flows.by_ends.get((source, target))
         if flow is None and event.weight * scale > 0:
-            flow = self.state.add_flow(source, target)
+            flow = flow_edits.add_flow(self.state, source, target)
         return flow
 
     def _route(self, flow: Flow, event: FlowAdd | FlowSet | FlowRemove) -> None:
-        self.state.route_flow(flow, event.routing or flow.routing, event.scope or flow.scope)
+        flow_edits.route_flow(
+            self.state, flow, event.routing or flow.routing, event.scope or flow.scope
+        )
 
     def _note_activity(self, flow: Flow) -> None:
         if self.state.settings.link_ttl is not None:

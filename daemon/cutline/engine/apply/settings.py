@@ -1,5 +1,6 @@
 """Brings the state into line with settings, at the start and after a restart with other ones."""
 
+from cutline.engine.apply import part_edits
 from cutline.engine.state.forecast.forecast import Forecast
 from cutline.engine.state.state import State
 from cutline.graph.columns import copied
@@ -49,7 +50,7 @@ def _follow_penalty(state: State, penalty: float | None, events: int) -> None:
 def _follow_part_names(state: State, names: tuple[str, ...]) -> None:
     listed = set(names)
     for name in names:
-        state.open_part(name)
+        part_edits.open_part(state, name)
     for _, part in state.parts.items():
         if part.name not in listed:
             part.state, part.retiring = "draining", True

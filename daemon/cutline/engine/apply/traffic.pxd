@@ -1,5 +1,6 @@
 cimport cython
 
+from cutline.engine.apply cimport flow_edits
 from cutline.engine.apply.billing cimport Billing
 from cutline.engine.apply.event_columns cimport EventColumns
 from cutline.engine.apply.retention cimport Retention

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cutline.engine.apply import flow_edits
 from cutline.engine.apply.billing import Billing
 from cutline.engine.apply.event_columns import EventColumns
 from cutline.engine.apply.retention import Retention
@@ -198,7 +199,7 @@ class Traffic:
             if link_seen <= flow_seen:
                 state.drop_link(state.link_recency.oldest)
             else:
-                state.drop_flow(state.flows.at(state.flows.recency.oldest))
+                flow_edits.drop_flow(state, state.flows.at(state.flows.recency.oldest))
 
     def shift_clock(self, seconds: float) -> None:
         """What was stamped by a clock that ran ahead must not outrank all that comes later."""
@@ -246,9 +247,9 @@ class Traffic:
                 state.count_link(link, 1)
         for slot in state.flows.slots():
             if state.flows.weights.weight[slot] * factor < NEGLIGIBLE_WEIGHT:
-                state.drop_flow(state.flows.at(slot))
+                flow_edits.drop_flow(state, state.flows.at(slot))
             else:
-                state.scale_flow(state.flows.at(slot), factor)
+                flow_edits.scale_flow(state, state.flows.at(slot), factor)
         state.dirty.weight *= factor
 
     def event_scale(self) -> float:

@@ -1,12 +1,12 @@
 cimport cython
 
-from cutline.engine.state.flows cimport Flow, Flows
+from cutline.engine.state.flows cimport Flows
 from cutline.engine.state.forecast.forecast cimport Forecast
 from cutline.engine.state.clock cimport Clock
 from cutline.engine.state.conflicts cimport Conflicts
 from cutline.engine.state.demands cimport Demands
 from cutline.engine.state.dirty cimport Dirty
-from cutline.engine.state.groups cimport Group, Groups
+from cutline.engine.state.groups cimport Groups
 from cutline.engine.state.history cimport History
 from cutline.engine.state.labels cimport Labels
 from cutline.engine.state.layout cimport Layout
@@ -66,22 +66,13 @@ cdef class State:
     cpdef int add_vertex(self, str name) except -1
     cpdef void note_activity(self, int vertex)
     cpdef void assign(self, int vertex, int part)
-    cpdef void remove_vertex(self, int vertex)
-    @cython.locals(before=Group)
-    cpdef void set_group(self, int vertex, str name)
-    cdef void _count_member(self, int vertex, int sign)
+    cdef void count_member(self, int vertex, int sign)
     cdef int open_link(self, int u, int v) except -1
     cdef void close_link(self, int link, double weight_before)
     cpdef void drop_link(self, int link)
     cdef void count_link(self, int link, int sign)
-    cpdef void route_flow(self, Flow flow, str routing, str scope)
-    cpdef double open_flow(self, Flow flow) except -1
-    cpdef void close_flow(self, Flow flow, double weight_before)
-    cpdef void drop_flow(self, Flow flow)
-    cpdef void scale_flow(self, Flow flow, double factor)
-    cdef void _flow_changed(self, Flow flow, bint is_rerouted)
     cpdef void classify_link(self, int link)
     cdef bint set_conflict(self, int u, int v, int cause, bint holds) except -1
-    cdef void _drop_conflict(self, int conflict)
+    cdef void drop_conflict(self, int conflict)
     cdef void _conflict_changed(self, int conflict, int u, int v)
     cpdef void fill_layout(self, Layout layout, int[::1] parts)

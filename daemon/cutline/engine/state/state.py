@@ -1,6 +1,7 @@
-"""The graph, the parts and the assignments, with the changes that keep them consistent.
+"""The graph, the parts and the assignments, with the basic changes that keep them consistent.
 
-Nothing here decides anything. Weights, cuts and costs are in stored units (see `Weights`).
+The other changes are the `edits` of `engine.apply`. Nothing here decides anything.
+Weights, cuts and costs are in stored units (see `Weights`).
 """
 
 from __future__ import annotations
@@ -12,25 +13,18 @@ from cutline.engine.state.clock import Clock
 from cutline.engine.state.conflicts import BY_LINK, BY_RULE, Conflicts
 from cutline.engine.state.demands import Demands
 from cutline.engine.state.dirty import Dirty
-from cutline.engine.state.flows import Flow, Flows
+from cutline.engine.state.flows import Flows
 from cutline.engine.state.forecast.forecast import Forecast
 from cutline.engine.state.forecast.holdout import Holdout
-from cutline.engine.state.groups import Group, GroupRules, Groups
+from cutline.engine.state.groups import Groups
 from cutline.engine.state.history import History
 from cutline.engine.state.labels import Labels
 from cutline.engine.state.layout import Layout
 from cutline.engine.state.limits import Limits
-from cutline.engine.state.parts import Part, Parts
+from cutline.engine.state.parts import Parts
 from cutline.engine.state.ranking import Ranking
-from cutline.engine.state.routes import Route, Routes
-from cutline.engine.state.saved_columns import (
-    load_recency,
-    load_weights,
-    save_recency,
-    save_weights,
-)
-from cutline.engine.state.selectors import Selectors, Terms
-from cutline.engine.state.snapshot import SnapshotReader, SnapshotWriter
+from cutline.engine.state.routes import Routes
+from cutline.engine.state.selectors import Selectors
 from cutline.engine.state.target import Target
 from cutline.engine.state.vertices import Vertices
 from cutline.graph.columns import next_capacity
@@ -39,7 +33,6 @@ from cutline.graph.parity import Parity
 from cutline.graph.recency import Recency
 from cutline.graph.sums import Sums
 from cutline.graph.weights import Weights
-from cutline.model.events import Routing, Scope
 from cutline.model.settings import Settings
 
 
@@ -108,10 +101,10 @@ class State:
         before = self.labels.of.get(index, {})
         members = {vertex for layout in self.layouts() for vertex in layout.members(index)}
         for vertex in members:
-            self._count_member(vertex, -1)
+            self.count_member(vertex, -1)
         self.labels.update(index)
         for vertex in members:
-            self._count_member(vertex, 1)
+            self.count_member(vertex, 1)
             self.note_whereabouts(vertex)
         after = self.labels.of[index]
         if not before or not after or before.get("zone") != after.get("zone"):
@@ -121,16 +114,6 @@ class State:
         self.parts.version += 1
         self.dirty.part_changes += 1
         self.dirty.loosen()
-        self.dirty.mark()
-
-    def set_route(self, route: Route) -> None:
-        self.routes.add(route)
-        self.parts.version += 1  # plans were made for other costs
-        self.dirty.changes += 1
-
-    def set_target(self, target: Target) -> None:
-        self.target, self.draft = target, Target(None)
-        self.parts.version += 1  # plans were made for other vertices to stay
         self.dirty.mark()
 
     def ranked(self) -> Ranking:
@@ -222,176 +205,14 @@ class State:
         self.actual.move(vertex, part)
         self.intended.move(vertex, part)
 
-    def remove_vertex(self, vertex: int) -> None:
-        while self.links.first[vertex] >= 0:
-            self.drop_link(self.links.first[vertex] >> 1)
-        while self.conflicts.pairs.first[vertex] >= 0:
-            self._drop_conflict(self.conflicts.pairs.first[vertex] >> 1)
-        self.assign(vertex, -1)
-        if vertex in self.groups.of:
-            self.set_group(vertex, "")
-        self.selectors.assign(vertex, ())
-        self.dirty.pins.discard(vertex)
-        self.demands.remove(vertex)
-        self.vertex_recency.drop(vertex)
-        self.vertices.remove(vertex)
-        self.target.forget(vertex)
-        self.draft.forget(vertex)
-        self.dirty.mark()
-
-    def learn_resources(self, names: list[str]) -> None:
-        for name in names:
-            if name not in self.demands.resources:
-                self.demands.add_resource(name)
-                self.recount_loads()
-                self.parts_changed()
-
     def recount_loads(self) -> None:
         for layout in self.layouts():
             layout.recount_loads()
 
-    def pin(self, vertex: int, part: int) -> None:
-        self.vertices.pins[vertex] = part
-        self.vertex_recency.drop(vertex)
-        self.dirty.pins.add(vertex)
-        self.dirty.mark()
-
-    def unpin(self, vertex: int) -> None:
-        del self.vertices.pins[vertex]
-        self.note_activity(vertex)
-        self.note_whereabouts(vertex)
-        self._rules_changed(vertex)
-
-    def set_host(self, vertex: int, host: str) -> None:
-        if self.vertices.hosts[vertex] != host:
-            self.vertices.hosts[vertex] = host
-            for _, link in self.links.around(vertex) if self.links_conflict else ():
-                self.classify_link(link)
-
-    def set_load(
-        self,
-        vertex: int,
-        load: dict[str, float] | None,
-        load_on: dict[str, dict[str, float]] | None,
-    ) -> None:
-        """Replaces what is given. Its resources must be known."""
-        for layout in self.layouts():
-            layout.count_load(vertex, -1)
-        self.demands.update(vertex, load, load_on)
-        for layout in self.layouts():
-            layout.count_load(vertex, 1)
-        self.vertices.mark_changed(vertex)
-        self.dirty.mark()
-
-    # Rules
-
-    def set_allow(self, vertex: int, terms: Terms) -> bool:
-        """Says whether that changed anything."""
-        selector, group = self.selectors.of.get(vertex), self.groups.of.get(vertex)
-        if terms == (selector.terms if selector else ()):
-            return False
-        if group is not None:
-            self.groups.count_selector(vertex, -1)
-        self.selectors.assign(vertex, terms)
-        if group is not None:
-            self.groups.count_selector(vertex, 1)
-            self._group_changed(group)
-        self.dirty.pins.add(vertex)
-        self._rules_changed(vertex)
-        return True
-
-    def set_bound(self, vertex: int, bound: bool) -> None:
-        if bound != (vertex in self.vertices.bound):
-            self._count_member(vertex, -1)
-            self.vertices.bound.symmetric_difference_update([vertex])
-            self._count_member(vertex, 1)
-            self.vertex_recency.drop(vertex)
-            self.note_activity(vertex)
-            self.note_whereabouts(vertex)
-            self._rules_changed(vertex)
-
-    def set_group(self, vertex: int, name: str) -> None:
-        """The empty name is no group."""
-        before = self.groups.of.get(vertex)
-        if name == ("" if before is None else before.name):
-            return
-        self._count_member(vertex, -1)
-        if before is not None:
-            self.groups.leave(vertex)
-            self._group_changed(before)
-        if name:
-            self.groups.join(vertex, self.groups.named(name))
-            self.groups.note_flight(vertex, self.actual.bound_for[vertex] >= 0)
-            self._group_changed(self.groups.of[vertex])
-        self._count_member(vertex, 1)
-        self._rules_changed(vertex)
-
-    def set_group_rules(self, name: str, rules: GroupRules | None) -> None:
-        group = self.groups.named(name)
-        if rules == group.rules:
-            return
-        self.groups.set_rules(group, rules)
-        for layout in self.layouts():
-            layout.census.forget(group)
-            for vertex in group.members:
-                if layout.part_of(vertex) >= 0:
-                    layout.census.count(group, layout.part_of(vertex), 1)
-        for vertex in sorted(group.members):
-            self.note_whereabouts(vertex)
-            self._rules_changed(vertex)
-        self.dirty.group_changes += 1
-        self._group_changed(group)
-
-    def _group_changed(self, group: Group) -> None:
-        dropped = self.groups.drop_if_unused(group)
-        for layout in self.layouts():
-            if dropped:
-                layout.census.forget(group)
-            else:
-                layout.census.touch(group)
-
-    def _rules_changed(self, vertex: int) -> None:
-        self.vertices.mark_changed(vertex)
-        self.dirty.loosen()
-        self.dirty.mark()
-
-    def _count_member(self, vertex: int, sign: int) -> None:
+    def count_member(self, vertex: int, sign: int) -> None:
         self.actual.count_member(vertex, sign)
         if self.intended is not self.actual:
             self.intended.count_member(vertex, sign)
-
-    # Parts
-
-    def open_part(self, name: str) -> Part:
-        """Creates or reopens a part. Call `part_changed` once it is as it should be."""
-        is_new = name not in self.parts.index
-        part = self.parts[self.parts.add(name) if is_new else self.parts.index[name]]
-        if is_new or part.state in ("draining", "drained"):
-            part.filling = self.actual.placed > 0
-        part.state, part.retiring = "open", False
-        for layout in self.layouts():
-            layout.reserve_parts(len(self.parts.table))
-        return part
-
-    def note_arrival(self, index: int) -> None:
-        """A report can put a vertex on a drained part, which then drains anew."""
-        part = self.parts.table[index]
-        if part is not None and part.state == "drained":
-            part.state = "draining"
-            self.part_changed(index)
-
-    def remove_part(self, index: int) -> None:
-        """Leaves its vertices to be placed anew."""
-        for vertex in sorted(self.actual.members(index)):  # their own order is lost in a restart
-            self.assign(vertex, -1)
-            self.dirty.unplaced.append(vertex)
-        for vertex in self.intended.members(index):
-            self.intended.move(vertex, self.actual.part_of(vertex))
-        for vertex in [v for v, pin in self.vertices.pins.items() if pin == index]:
-            self.unpin(vertex)
-        self.parts.remove(index)
-        self.part_changed(index)
-        self.dirty.reshared = True
 
     # Links. To change one, call `open_link`, write to `weights`, then call `close_link`.
 
@@ -448,57 +269,6 @@ class State:
         if self.intended is not self.actual:
             self.intended.count_link(link, sign)
 
-    # Flows. To change one, call `open_flow`, write to `flows.weights`, then call `close_flow`.
-
-    def add_flow(self, source: str, target: str) -> Flow:
-        flow = self.flows.add(source, target)
-        if self.forecast is not None:
-            self.forecast.reserve_flows()
-        self._flow_changed(flow, True)
-        return flow
-
-    def route_flow(self, flow: Flow, routing: Routing, scope: Scope) -> None:
-        if routing != flow.routing or scope != flow.scope:
-            self.flows.route(flow, routing, scope)
-            self.dirty.weight += self.flows.weights.weight[flow.slot]
-            self._flow_changed(flow, True)
-
-    def open_flow(self, flow: Flow) -> float:
-        """Returns its weight."""
-        self.flows.count(flow.slot, -1)
-        return self.flows.weights.weight[flow.slot]
-
-    def close_flow(self, flow: Flow, weight_before: float) -> None:
-        weight = self.flows.weights.weight[flow.slot]
-        self.dirty.changes += 1
-        self.dirty.weight += abs(weight - weight_before)
-        if weight > 0:
-            self.flows.count(flow.slot, 1)
-        else:
-            self.flows.remove(flow)
-            if self.forecast is not None:
-                self.forecast.flow_counts.forget(flow.slot)
-            for group in dict.fromkeys((flow.source, flow.target)):
-                self._group_changed(group)
-        self._flow_changed(flow, weight <= 0)
-
-    def drop_flow(self, flow: Flow) -> None:
-        weight = self.open_flow(flow)
-        self.flows.weights.weight[flow.slot] = 0.0
-        self.close_flow(flow, weight)
-
-    def scale_flow(self, flow: Flow, factor: float) -> None:
-        """Changes only the unit of its stored weight."""
-        self.flows.count(flow.slot, -1)
-        self.flows.weights.multiply(flow.slot, factor)
-        self.flows.count(flow.slot, 1)
-        self._flow_changed(flow, False)
-
-    def _flow_changed(self, flow: Flow, is_rerouted: bool) -> None:
-        self.actual.flows.changed(flow.slot, is_rerouted)
-        if self.intended is not self.actual:
-            self.intended.flows.changed(flow.slot, is_rerouted)
-
     # Conflicts
 
     def classify_link(self, link: int) -> None:
@@ -522,10 +292,10 @@ class State:
             self._conflict_changed(conflict, u, v)
         conflicts.causes[conflict] ^= cause
         if not conflicts.causes[conflict]:
-            self._drop_conflict(conflict)
+            self.drop_conflict(conflict)
         return True
 
-    def _drop_conflict(self, conflict: int) -> None:
+    def drop_conflict(self, conflict: int) -> None:
         u, v = self.conflicts.pairs.ends[2 * conflict], self.conflicts.pairs.ends[2 * conflict + 1]
         self.conflicts.remove(conflict)
         self.dirty.lost_conflicts.update((u, v))
@@ -549,6 +319,14 @@ class State:
             self.fill_layout(self.intended, intended)
         self.parts_changed()
 
+    def load_links(self, ends: array[int]) -> None:
+        """Into an empty graph, whose weights are loaded already."""
+        self.links.load(ends)
+        for link in range(self.links.slots):
+            if self.links.ends[2 * link] >= 0:
+                self.link_parity.added(link)
+                self.total.add(0, self.weights.weight[link])
+
     def fill_layout(self, layout: Layout, parts: array[int]) -> None:
         layout.reserve_parts(len(self.parts.table))
         for vertex in range(len(self.vertices.ids)):
@@ -568,76 +346,3 @@ class State:
         )
         layout.reserve_vertices(self.capacity)
         return layout
-
-    # Snapshots
-
-    def save(self, out: SnapshotWriter) -> None:
-        vertices = len(self.vertices.ids)
-        out.header.update(settings=self.settings, paused=self.paused)
-        for piece in self.clock, self.parts, self.routes, self.vertices, self.conflicts:
-            piece.save(out)
-        self.selectors.save(out)
-        self.groups.save(out)
-        self.flows.save(out)
-        self.demands.save(out, vertices)
-        self.history.save(out, vertices)
-        self.target.save(out, "target", vertices)
-        self.draft.save(out, "draft_target", vertices)
-        self._save_links(out)
-        if self.forecast is not None:
-            self.forecast.save(out)
-        save_recency(out, self.vertex_recency, "vertices", "oldest_vertex", vertices)
-        save_recency(out, self.link_recency, "links", "oldest_link", self.links.slots)
-        out.column("actual", self.actual.part, vertices)
-        out.column("intended", self.intended.part, 0 if self.intended is self.actual else vertices)
-
-    def load(self, saved: SnapshotReader) -> None:
-        """Fills a new state that has the saved settings."""
-        self.paused = saved.field("paused", bool)
-        self._forget_parts()
-        for piece in self.clock, self.parts, self.routes, self.vertices, self.history:
-            piece.load(saved)
-        self.demands.load(saved, self.vertices.slots.values())
-        self.recount_loads()
-        self.reserve_vertices(len(self.vertices.ids))
-        for layout in self.layouts():
-            layout.reserve_parts(len(self.parts.table))
-        self.parts_changed()
-        for rules in self.conflicts, self.selectors, self.groups:
-            rules.load(saved)
-        self.flows.load(saved)
-        self.target.load(saved, "target")
-        self.draft.load(saved, "draft_target")
-        self._load_links(saved)
-        if self.forecast is not None:
-            self.forecast.load(saved)
-        self.vertex_recency = load_recency(saved, "vertices", "oldest_vertex")
-        self.link_recency = load_recency(saved, "links", "oldest_link")
-        self.fill_layout(self.actual, saved.column("actual", "i"))
-        if self.intended is not self.actual:
-            self.fill_layout(self.intended, saved.column("intended", "i"))
-        for vertex, part in self.vertices.pins.items():
-            self.pin(vertex, part)
-        self.dirty.pins.update(self.selectors.of)
-
-    def _forget_parts(self) -> None:
-        """Those that the settings gave a new state."""
-        for index in list(self.parts.index.values()):
-            self.parts.remove(index)
-            self.labels.update(index)
-
-    def _save_links(self, out: SnapshotWriter) -> None:
-        out.header["decay_scale"] = self.weights.scale
-        out.column("links", self.links.ends, 2 * self.links.slots)
-        save_weights(out, self.weights, "", self.links.slots)
-        save_weights(out, self.gauges, "gauge_", self.links.slots)
-
-    def _load_links(self, saved: SnapshotReader) -> None:
-        self.weights.scale = saved.field("decay_scale", float)
-        load_weights(saved, self.weights, "")
-        load_weights(saved, self.gauges, "gauge_")
-        self.links.load(saved.column("links", "i"))
-        for link in range(self.links.slots):
-            if self.links.ends[2 * link] >= 0:
-                self.link_parity.added(link)
-                self.total.add(0, self.weights.weight[link])
