@@ -2,9 +2,11 @@ cimport cython
 
 from cutline.engine.apply.billing cimport Billing
 from cutline.engine.apply.event_columns cimport EventColumns
+from cutline.engine.apply.events cimport EventHandlers
 from cutline.engine.apply.journal cimport Journal
 from cutline.engine.apply.prefetch cimport Prefetcher
 from cutline.engine.decide.placement cimport Placer
+from cutline.engine.decide.reconciler cimport Reconciler
 from cutline.engine.state.state cimport State
 from cutline.engine.apply.traffic cimport Traffic
 from cutline.engine.apply.transactions cimport Transactions
@@ -20,8 +22,10 @@ cdef class Machine:
     cdef Transactions transactions
     cdef Prefetcher prefetcher
     cdef Placer placer
-    cdef readonly object planner, rate_limit, pending, rules, decisions, jobs, handlers
-    cdef readonly object chooser, repairs, reconciler, plans, pursuit
+    cdef EventHandlers handlers
+    cdef Reconciler reconciler
+    cdef readonly object planner, rate_limit, pending, rules, decisions, jobs
+    cdef readonly object chooser, repairs, plans, pursuit
     cdef public object stride
     cdef double alarm
     cdef long long next_review, max_vertices, max_links

@@ -40,7 +40,8 @@ def admit(state: State, event: Event) -> None:
         case VertexAdd():
             if event.part is not None:
                 _need_part(state, event.part)
-            _need_resources(state, resources_of(event))
+            if event.load is not None or event.load_on is not None:
+                _need_resources(state, resources_of(event))
             _need_room(state, event.id, event.links or ())
             if event.group not in (None, ""):
                 _need_group(state, event.group)

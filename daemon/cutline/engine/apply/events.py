@@ -5,6 +5,8 @@ recovery those are dropped, and the logged ones are applied after it returns. Ea
 event counted; one that did not is `ignored`.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -78,7 +80,7 @@ class EventHandlers:
         state, traffic, name = self.state, self.traffic, id_text(event.id)
         if traffic.predates_removal(name):
             return False
-        is_new = name not in state.vertices.slots
+        is_new = state.vertices.slots.find(name) < 0
         vertex = traffic.vertex(name)
         if event.host is not None:
             vertex_edits.set_host(state, vertex, id_text(event.host))
@@ -89,11 +91,12 @@ class EventHandlers:
                 state.dirty.loosen()
             state.vertices.set_move_cost(vertex, event.move_cost)
         self._set_rules(vertex, event, is_new)
-        links = event.links or {}
-        pairs = links.items() if isinstance(links, dict) else ((id_text(n), 1.0) for n in links)
-        for other, weight in pairs:
-            if other != name and not traffic.is_outdated(name, other):
-                traffic.add_between(vertex, traffic.vertex(other), weight, 0.0, 0.0)
+        if isinstance(event.links, dict):
+            for other, weight in event.links.items():
+                self._link(vertex, name, other, weight)
+        else:
+            for end in event.links or ():
+                self._link(vertex, name, id_text(end), 1.0)
         if event.part is not None:
             state.dirty.reporting = True
             if is_new:
@@ -104,6 +107,10 @@ class EventHandlers:
         if event.bound:
             self.withdraw(vertex)
         return True
+
+    def _link(self, vertex: int, name: str, other: str, weight: float) -> None:
+        if other != name and not self.traffic.is_outdated(name, other):
+            self.traffic.add_between(vertex, self.traffic.vertex(other), weight, 0.0, 0.0)
 
     def _set_rules(self, vertex: int, event: events.VertexAdd, is_new: bool) -> None:
         state = self.state
@@ -147,11 +154,10 @@ class EventHandlers:
     # Rules
 
     def _apart_add(self, event: events.ApartAdd) -> bool:
-        names = id_text(event.u), id_text(event.v)
-        if any(map(self.traffic.predates_removal, names)):
+        traffic, u, v = self.traffic, id_text(event.u), id_text(event.v)
+        if traffic.predates_removal(u) or traffic.predates_removal(v):
             return False
-        u, v = map(self.traffic.vertex, names)
-        self.state.set_apart(u, v, True)
+        self.state.set_apart(traffic.vertex(u), traffic.vertex(v), True)
         return True
 
     def _apart_remove(self, event: events.ApartRemove) -> bool:

@@ -8,6 +8,8 @@ nothing can start and nothing is in flight, one vertex makes a detour through a 
 is none, the intents are dropped: no rule is broken, and nothing waits for ever.
 """
 
+from __future__ import annotations
+
 from collections import OrderedDict, deque
 from math import inf
 

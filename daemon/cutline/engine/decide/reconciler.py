@@ -1,5 +1,7 @@
 """What the engine does of its own accord when the state has changed or a timer is due."""
 
+from __future__ import annotations
+
 from math import inf
 
 from cutline.engine.apply.journal import Journal
@@ -83,7 +85,7 @@ class Reconciler:
         for part in state.limits.draining:
             name = state.parts[part].name
             # In shadow, nothing has really left the part, and its own assignment must be clear too.
-            occupied = any(layout.unbound_on(part) for layout in state.layouts())
+            occupied = state.actual.unbound_on(part) or state.intended.unbound_on(part)
             if not occupied and not self.pending.per_part[name]:
                 for vertex in (
                     sorted(state.actual.members(part)) if state.parts[part].retiring else ()
