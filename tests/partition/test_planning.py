@@ -87,6 +87,22 @@ def test_a_move_too_large_for_one_round_comes_in_stages():
     assert sum(group.gain for group in plan) == 10
 
 
+@pytest.mark.parametrize(("aim", "rounds"), [(None, 12), (7, 9)])
+def test_a_plan_with_too_little_time_fills_its_rounds(aim, rounds):
+    graph, home = nx.Graph(), []
+    for first in range(0, 120, 10):  # half of each clique must join the other half
+        graph.update(nx.complete_graph(range(first, first + 10)))
+        home += [0] * 5 + [1] * 5
+    problem = problem_of(graph, 2, 0.5, home=array("i", home))
+    plan = plan_for(problem, price=4, max_group=7, aim=aim, work=1e6)
+    played = [0]
+    for group in plan:
+        if played[-1] + len(group.vertices) > 7:
+            played.append(0)
+        played[-1] += len(group.vertices)
+    assert (sum(played), len(played)) == (60, rounds)
+
+
 def test_scattered_communities_are_gathered():
     graph = nx.planted_partition_graph(16, 50, 0.3, 0.002, seed=1)
     problem = problem_of(graph, 4, home=array("i", [v % 4 for v in graph]))

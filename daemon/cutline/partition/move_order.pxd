@@ -19,8 +19,10 @@ cdef class MoveOrder:
     @cython.locals(v=Py_ssize_t, leaving="int[::1]")
     cdef list_moves(self)
 
-    @cython.locals(smallest=Py_ssize_t)
-    cpdef list plan(self, Py_ssize_t allowance)
+    @cython.locals(smallest=Py_ssize_t, in_round=Py_ssize_t, fills_rounds=bint)
+    cpdef list plan(self, Py_ssize_t allowance, object aim)
+    @cython.locals(count=Py_ssize_t)
+    cdef Py_ssize_t real_moves(self, Py_ssize_t first) noexcept
     @cython.locals(first=Py_ssize_t, end=Py_ssize_t)
     cdef list groups(self, list ends)
     cdef bint step(self, Py_ssize_t longest) except -1

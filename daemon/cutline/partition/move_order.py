@@ -3,8 +3,8 @@
 A *step* makes the best move left, then whatever moves that forces: out of a part that it
 overfilled, away from a conflict, or in exchange for a replica. Between steps the assignment is
 valid. Gains are kept current, so a cluster peels off from its edge. A group ends once its steps
-have repaid their price, or when it is full, and the plan ends where the net gain peaks: moves that
-the target holds by accident are left out.
+have repaid their price, or where a round is full, and the plan ends where the net gain peaks: moves
+that the target holds by accident are left out.
 """
 
 from __future__ import annotations
@@ -58,11 +58,13 @@ class MoveOrder:
             if self.target[v] != graph.part[v]:
                 self.rank(v)
 
-    def plan(self, allowance: int) -> Plan:
-        """The groups of the best order with at most `allowance` moves."""
+    def plan(self, allowance: int, aim: int | None) -> Plan:
+        """The groups of the best order with at most `allowance` moves. `aim` is a request's."""
+        # Where rounds are too few for the plan, a group that waits for the next one wastes room.
+        fills_rounds = aim is not None and self.total > TUNING.move_order.backlog * aim
         ends = []
         first, best_length, net, best_net = 0, 0, 0.0, 0.0
-        wasted = 0
+        wasted = in_round = 0
         smallest = self.total // TUNING.move_order.groups
         while self.sources.size > 0 and wasted <= 4 * self.total:
             before = self.length
@@ -70,9 +72,11 @@ class MoveOrder:
                 wasted += self.length - before
                 self.undo(before)
                 continue
-            if self.length - first > self.most:
+            added = self.real_moves(before)
+            if (in_round + added if fills_rounds else self.length - first) > self.most:
                 ends.append(before)
-                first = before
+                first, in_round = before, 0
+            in_round += added
             for i in range(before, self.length):
                 self.graph.constraints.tolerate(self.trail[i])
                 net += self.gains[i] + self.bonus[i] - self.prices[self.trail[i]]
@@ -82,6 +86,12 @@ class MoveOrder:
                     ends.append(self.length)
                     first = self.length
         return self.groups([end for end in ends if end < best_length] + [best_length])
+
+    def real_moves(self, first: int) -> int:
+        count = 0
+        for i in range(first, self.length):
+            count += self.trail[i] < self.real
+        return count
 
     def groups(self, ends: list[int]) -> Plan:
         plan = []

@@ -47,9 +47,8 @@ def plan_moves(request: PlanRequest, allowance: int) -> Plan:
     add_scaled(prices, problem.move_costs or floats(problem.vertices, 1.0), request.price)
     graph = PartitionedGraph(replace(level, homes=Csr(ints(level.vertices + 1))), problem.home[:])
     real = problem.vertices - problem.forecasts
-    return MoveOrder(graph, flows, target, prices, request.max_group, real, problem.stepwise).plan(
-        allowance
-    )
+    order = MoveOrder(graph, flows, target, prices, request.max_group, real, problem.stepwise)
+    return order.plan(allowance, request.aim)
 
 
 def _target(request: PlanRequest, level: Level, home: array[int]) -> array[int]:

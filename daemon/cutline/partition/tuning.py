@@ -89,6 +89,7 @@ class Sharding(NamedTuple):
 
 class MoveOrder(NamedTuple):
     groups: int = 256  # in a plan, roughly: each costs the engine a little besides its moves
+    backlog: int = 2  # a plan of more than so many times its aim fills each round
 
 
 class MaxCut(NamedTuple):
@@ -170,6 +171,7 @@ class Triggers(NamedTuple):
     review_turnover: float = 0.1  # the fraction of the weight whose change calls for a review
     longest_back_off: int = 8  # of reviews that find nothing
     overtaking_turnover: float = 0.01  # past this, a plan half played may be replaced
+    overtaking_harm: float = 0.1  # the rise in the ratio that ends one which has yet to gain
     worthwhile: float = 0.005  # a plan that gains less of the objective has found nothing
     # The shape that a young graph is given tends to last, so it gets a few thorough reviews for
     # free: one each time the count of all changes has grown by this factor.

@@ -1,15 +1,18 @@
 """When the engine plans, and what it does with a plan."""
 
+from array import array
 from collections import Counter
 from random import Random
 
 import networkx as nx
+import pytest
 
 from cutline.engine import queries
 from cutline.engine.machine import Machine, plan_inline
 from cutline.model.decisions import Move
 from cutline.model.events import LinkAdd, LinkRemove, VertexAdd
 from cutline.model.settings import Settings
+from cutline.partition.problem import MoveGroup
 
 
 class Watched:
@@ -132,3 +135,24 @@ def test_a_plan_is_due_again_after_the_planner_fails():
     lost = machine.plan_request(quiet=True)
     machine.abandon_plan()
     assert machine.plan_request(quiet=True).effort == lost.effort
+
+
+def test_a_graph_that_cuts_nothing_is_not_planned_for_as_it_grows():
+    watched = Watched(parts=4)
+    pairs = [VertexAdd(f"{side}{v}", part=str(v % 4)) for v in range(400) for side in "ab"]
+    watched.machine.apply([*pairs, *(LinkAdd(f"a{v}", f"b{v}") for v in range(400))])
+    assert watched.requests == []
+    watched.machine.apply([LinkAdd("a0", "a1")] * 100)
+    assert watched.status.cut == 0
+
+
+@pytest.mark.parametrize(("u", "v", "is_replaced"), [("0", "1", False), ("0", "150", True)])
+def test_a_plan_that_has_yet_to_gain_gives_way_only_to_a_worsening_cut(u, v, is_replaced):
+    machine = Machine(Settings(parts=2, max_moves=1))
+    ring = [VertexAdd(str(v), part=str(v // 100)) for v in range(200)]
+    machine.apply([*ring, *(LinkAdd(str(v), str((v + 1) % 200)) for v in range(200))])
+    machine.plan_request()
+    shift = [MoveGroup(array("i", [v]), array("i", [1]), 0.0) for v in (99, 98, 97)]
+    assert len(machine.adopt(shift).decisions) == 1
+    machine.apply([LinkAdd(u, v)] * 50)
+    assert (machine.plan_request() is not None) == is_replaced

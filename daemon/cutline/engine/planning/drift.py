@@ -48,6 +48,7 @@ class Drift:
         self.parts_planned = -1
         self.turnover = 0.0  # the fraction of the weight changed since the last review
         self.before_request = -1, -1, 0.0
+        self.ratio_requested = 0.0
         self.back_off = 1
         self.reviewing = False
         self.follow_ups = 0  # plans still allowed on an unchanged graph
@@ -64,22 +65,31 @@ class Drift:
             return None
         if quiet:
             return self._when_quiet()
-        self.memory.baseline = min(self.memory.baseline, ratio(state))
+        now = ratio(state)
+        self.memory.baseline = min(self.memory.baseline, now)
+        if now == 0 and not state.intended.violations and not state.settings.pack:
+            return None
         if self._is_stale():
             return self._if_affordable("review", Effort.GLOBAL)
         if self.drift() > state.settings.cut_drift:
             return self._if_affordable("drift", Effort.LOCAL)
         return None
 
-    def overtaken(self) -> Trigger | None:
-        """A plan to replace one whose rounds cannot keep up with the graph."""
-        if self.state.dirty.weight <= TRIGGERS.overtaking_turnover * self.state.total_weight():
+    def overtaken(self, gain: float) -> Trigger | None:
+        """A plan to replace one whose rounds, which have gained so much, cannot keep up."""
+        total = self.state.total_weight()
+        if self.state.dirty.weight <= TRIGGERS.overtaking_turnover * total:
+            return None
+        # One that has yet to gain is halfway to something, and is given up only at real harm.
+        harm = self.state.objective(self.state.intended) + gain - self.ratio_requested * total
+        if gain <= 0 and harm <= TRIGGERS.overtaking_harm * self.ratio_requested * total:
             return None
         return self._if_affordable("drift", Effort.GLOBAL if self._is_stale() else Effort.LOCAL)
 
     def requested(self, trigger: Trigger, at: int, surcharge: float) -> None:
         state, memory = self.state, self.memory
         self.before_request = self.changes_planned, self.parts_planned, self._turnover()
+        self.ratio_requested = ratio(state)
         memory.plans += 1
         memory.last_trigger, memory.last_trigger_at = trigger.name, at
         fresh = state.dirty.changes != self.changes_planned or self.was_surcharged

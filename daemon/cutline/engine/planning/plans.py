@@ -104,7 +104,7 @@ class Plans:
                 effort=trigger.effort,
                 work=trigger.work,
                 max_group=self._largest_group(),
-                aim=None if quiet else self._moves_in_time(),
+                aim=None if quiet or self.reviews else self._moves_in_time(),
                 seed=(state.settings.seed + self.drift.memory.plans) % 2**31,
             )
 
@@ -179,8 +179,7 @@ class Plans:
         self.reviews = None
         if self.validator is None:
             return self.drift.due(quiet)
-        # A plan that has not yet gained is halfway to something, and must go on.
-        return self.drift.overtaken() if self.validator.gained > 0 and not quiet else None
+        return None if quiet else self.drift.overtaken(self.validator.gained)
 
     def _price(self) -> float:
         """A plan for flows can remove most of the cut, and so of the price. Its follow-ups keep
