@@ -286,6 +286,8 @@ def test_a_move_outlasts_a_restart_of_the_api_server(site, lease_lapses):
     with site.slow_start() as replacement:
         controller = site.controller("--lease=12s" if lease_lapses else "--lease=5m")
         replacement()
+        # The audit would miss a change that had not reached it when its watch broke.
+        wait_for(lambda: site.audit.fewest_ready["api"] == 1, "the audit to see the eviction")
         site.cluster.kill()
         wait_for(lambda: controller.metrics()["leader"] != lease_lapses, "the Lease")
         site.cluster.start_api_server()

@@ -389,7 +389,8 @@ class Kubelet:
 
     def _tend(self, pod):
         metadata = pod["metadata"]
-        if metadata.get("deletionGracePeriodSeconds"):
+        # A deletion that a restart cut short leaves the pod there, with a grace period of 0.
+        if "deletionTimestamp" in metadata:
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
             self._write("DELETE", pod_path(pod), options)
         elif "nodeName" in pod["spec"] and pod["status"]["phase"] == "Pending" and self.starts(pod):
