@@ -59,7 +59,10 @@ class MoveOrder:
                 self.rank(v)
 
     def plan(self, allowance: int, aim: int | None) -> Plan:
-        """The groups of the best order with at most `allowance` moves. `aim` is a request's."""
+        """The groups of the best order with at most `allowance` moves.
+
+        `aim` is about the most moves that can be played before the plan is stale.
+        """
         # Where rounds are too few for the plan, a group that waits for the next one wastes room.
         fills_rounds = aim is not None and self.total > TUNING.move_order.backlog * aim
         ends = []

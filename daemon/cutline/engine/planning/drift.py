@@ -76,7 +76,7 @@ class Drift:
         return None
 
     def overtaken(self, gain: float) -> Trigger | None:
-        """A plan to replace one whose rounds, which have gained so much, cannot keep up."""
+        """A plan to replace one whose rounds cannot keep up. `gain` is what they have gained."""
         total = self.state.total_weight()
         if self.state.dirty.weight <= TRIGGERS.overtaking_turnover * total:
             return None
